@@ -10,6 +10,7 @@ import importlib
 from typing import Any
 
 from .core.errors import DisgenWarning, InputError
+from .core.faces import lazy_attribute
 
 __version__ = "0.1.0"
 
@@ -43,9 +44,7 @@ _SUBPACKAGES = ("data", "nn", "training", "size", "link", "study", "viz")
 def __getattr__(name: str) -> Any:
     if name in _SUBPACKAGES:
         return importlib.import_module(f"disgen.{name}")
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"disgen.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'disgen' has no attribute {name!r}")
+    return lazy_attribute("disgen", _HOMES, name)
 
 
 def __dir__() -> list[str]:

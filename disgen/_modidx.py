@@ -87,6 +87,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                     'disgen.core.errors.choose': ('core/errors.html#choose', 'disgen/core/errors.py'),
                                     'disgen.core.errors.require': ('core/errors.html#require', 'disgen/core/errors.py'),
                                     'disgen.core.errors.warn': ('core/errors.html#warn', 'disgen/core/errors.py')},
+            'disgen.core.faces': {'disgen.core.faces.lazy_attribute': ('core/faces.html#lazy_attribute', 'disgen/core/faces.py')},
             'disgen.core.files': { 'disgen.core.files.atomic_path': ('core/files.html#atomic_path', 'disgen/core/files.py'),
                                    'disgen.core.files.check_output': ('core/files.html#check_output', 'disgen/core/files.py'),
                                    'disgen.core.files.output_folder': ('core/files.html#output_folder', 'disgen/core/files.py')},

@@ -6,8 +6,9 @@
 __all__ = []
 
 # %% ../../nbs/data/index.ipynb #b62ac6b5
-from importlib import import_module
 from typing import Any
+
+from ..core.faces import lazy_attribute
 
 _MODULES = {
     "columns": ("Column",),
@@ -25,9 +26,7 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'disgen.data' has no attribute {name!r}")
-    return getattr(import_module(f"disgen.data.{_HOMES[name]}"), name)
+    return lazy_attribute("disgen.data", _HOMES, name)
 
 
 def __dir__() -> list[str]:

@@ -6,8 +6,9 @@
 __all__ = []
 
 # %% ../../nbs/link/index.ipynb #b7b06b98
-from importlib import import_module
 from typing import Any
+
+from ..core.faces import lazy_attribute
 
 _MODULES = {
     "split": ("link_split", "LinkSplit", "Links"),
@@ -23,9 +24,7 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'disgen.link' has no attribute {name!r}")
-    return getattr(import_module(f"disgen.link.{_HOMES[name]}"), name)
+    return lazy_attribute("disgen.link", _HOMES, name)
 
 
 def __dir__() -> list[str]:

@@ -6,8 +6,9 @@
 __all__ = []
 
 # %% ../../nbs/size/index.ipynb #bd060d82
-from importlib import import_module
 from typing import Any
+
+from ..core.faces import lazy_attribute
 
 _MODULES = {
     "split": ("size_split", "SizeSplit"),
@@ -24,9 +25,7 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'disgen.size' has no attribute {name!r}")
-    return getattr(import_module(f"disgen.size.{_HOMES[name]}"), name)
+    return lazy_attribute("disgen.size", _HOMES, name)
 
 
 def __dir__() -> list[str]:

@@ -6,8 +6,9 @@
 __all__ = []
 
 # %% ../../nbs/study/index.ipynb #824f581a
-import importlib
 from typing import Any
+
+from ..core.faces import lazy_attribute
 
 # %% ../../nbs/study/index.ipynb #cfb5d5a3
 _HOMES = {
@@ -37,9 +38,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"disgen.study.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'disgen.study' has no attribute {name!r}")
+    return lazy_attribute("disgen.study", _HOMES, name)
 
 
 def __dir__() -> list[str]:

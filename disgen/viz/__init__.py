@@ -6,8 +6,9 @@
 __all__ = []
 
 # %% ../../nbs/viz/index.ipynb #2ce4f0c7
-import importlib
 from typing import Any
+
+from ..core.faces import lazy_attribute
 
 # %% ../../nbs/viz/index.ipynb #d186feaa
 _HOMES = {
@@ -39,9 +40,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"disgen.viz.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'disgen.viz' has no attribute {name!r}")
+    return lazy_attribute("disgen.viz", _HOMES, name)
 
 
 def __dir__() -> list[str]:

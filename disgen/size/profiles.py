@@ -123,7 +123,13 @@ _FEW_VALUES = 8
 _CHUNK_VALUES = 2**21
 
 
-def _chunks(graphs: GraphSet, width: int, show: bool) -> Iterator[GraphSet]:
+def encoded(graphs: GraphSet, encoder: FeatureEncoder) -> np.ndarray:
+    "The nodes' features, with no column at all if the graphs have none."
+    return encoder.transform(graphs)[:, : encoder.width if encoder.columns else 0]
+
+
+def chunks(graphs: GraphSet, width: int, show: bool = False) -> Iterator[GraphSet]:
+    "The graphs, a few at a time."
     chunk = graphs.node_ptr[:-1] * (width + 16) // _CHUNK_VALUES
     for rows in progress(np.split(np.arange(len(graphs)), np.flatnonzero(np.diff(chunk)) + 1), "Profiling", show=show):
         yield graphs[rows]
@@ -161,12 +167,12 @@ class Profiler:
         return Profiles(raw | {"statistics": np.arcsinh((raw["statistics"] - mean) * factor).astype(np.float32)})
 
     def _raw(self, graphs: GraphSet, show: bool) -> dict[str, Any]:
-        parts = [self._describe(chunk) for chunk in _chunks(graphs, self.encoder.width, show)]
+        parts = [self._describe(chunk) for chunk in chunks(graphs, self.encoder.width, show)]
         counted = {name: sparse.vstack([part[name] for part in parts], format="csr") for name in COUNTED}
         return counted | {"statistics": np.vstack([part["statistics"] for part in parts])}
 
     def _describe(self, graphs: GraphSet) -> dict[str, Any]:
-        x = self.encoder.transform(graphs)[:, : self.encoder.width if self.encoder.columns else 0]
+        x = encoded(graphs, self.encoder)
         colours = np.zeros(len(x), np.uint64)
         for column in self.discrete:
             colours = join(colours, (x[:, column] + np.float32(0)).view(np.uint32))  # adding 0 turns -0 into 0

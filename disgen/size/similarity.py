@@ -57,8 +57,9 @@ _MEMBERS: dict[str, list[tuple[str, _Form | None]]] = {
     "subtrees": [("subtrees", sparse.csr_array), ("rings", shares), ("rings", presence)],
     "pairs": [("pairs", sparse.csr_array), ("pairs", shares)],
     "statistics": [("statistics", None)],
+    "shares": [("subtrees", shares), ("rings", shares), ("pairs", shares)],
 }
-FAMILIES = tuple(_MEMBERS)
+FAMILIES = ("subtrees", "pairs", "statistics")
 
 
 def similarity(family: str, graphs: Profiles, known: Profiles) -> np.ndarray:

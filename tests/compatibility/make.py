@@ -60,6 +60,7 @@ RECIPES = {
     "ssr": lambda: classifier("ssr"),
     "ciga": lambda: classifier("ciga"),
     "rpgnn": lambda: classifier("rpgnn"),
+    "auto-blend": lambda: automatic("blend"),
     "auto-kernel": lambda: automatic("kernel"),
     "auto-lasso": lambda: automatic("lasso"),
     "auto-network": lambda: automatic("network"),

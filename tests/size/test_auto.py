@@ -103,13 +103,21 @@ def test_one_column_is_found_among_wide_numeric_features():
     assert clf.choice_.chosen == "lasso" and clf.evaluate(trees(40, 60, 90, shift, 200, seed=1))["mcc"] > 0.9
 
 
-def test_the_network_wins_where_no_profile_holds_the_answer():
-    def follow(x, edges, label):  # A node's second feature follows its parent's first, or opposes it.
-        x[edges[:, 1], 1] = (2 * label - 1) * x[edges[:, 0], 0]
+def follow(x, edges, label):
+    """A node's second feature follows its parent's first, or opposes it. Any others are 0."""
+    x[edges[:, 1], 1], x[:, 2:] = (2 * label - 1) * x[edges[:, 0], 0], 0
 
-    settings, graphs = {"max_epochs": 25, "lr": 0.005}, trees(260, 10, 30, follow, width=2)
+
+def test_node_means_find_how_neighbours_features_interact():
+    clf = quick("auto").fit(trees(260, 10, 30, follow, width=2))
+    assert clf.choice_.chosen == "means" and clf.evaluate(trees(40, 60, 90, follow, width=2, seed=1))["mcc"] > 0.8
+
+
+def test_the_network_wins_where_no_profile_holds_the_answer():
+    width = 129  # So wide that the other candidates leave out the neighbours' features
+    settings, graphs = {"max_epochs": 25, "lr": 0.005}, trees(260, 10, 30, follow, width)
     clf = quick("auto", **settings).fit(graphs[:220], graphs[220:])
-    larger = trees(40, 60, 90, follow, width=2, seed=1)
+    larger = trees(40, 60, 90, follow, width, seed=1)
     assert clf.choice_.chosen == "network" and clf.evaluate(larger)["mcc"] > 0.8
     plain = quick("erm", **settings).fit(graphs[:220], graphs[220:])
     np.testing.assert_array_equal(clf.embed(larger).task, plain.embed(larger).task)
@@ -127,7 +135,17 @@ def test_size_is_not_taken_for_the_label():
     assert 0.35 < clf.predict(larger).mean() < 0.65 and clf.evaluate(larger)["mcc"] > 0.7
 
 
-@pytest.mark.parametrize("name", ["kernel", "lasso", "network"])
+@pytest.mark.parametrize(("name", "moves"), [("blend", False), ("kernel", True)])
+def test_the_default_cannot_tell_a_graph_from_copies_of_it(name, moves, force):
+    force(name)
+    shapes = [nx.gnm_random_graph(8 + i % 9, 10 + i % 7 + 8 * (i % 2), seed=i) for i in range(80)]
+    clf = quick("auto").fit(pack(shapes, labels=np.arange(80) % 2))
+    once, often = (clf.predict_proba(pack([nx.disjoint_union_all([g] * n) for g in shapes[:10]])) for n in (1, 12))
+    assert np.ptp(once[:, 0]) > 0.3
+    assert np.abs(once - often).max() > 0.05 if moves else np.allclose(once, often, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["blend", "kernel", "lasso", "network"])
 @pytest.mark.parametrize("kind", ["awkward", "edgeless", "identical"])
 def test_degenerate_graphs(name, kind, force):
     force(name)
@@ -146,7 +164,7 @@ def test_a_tiny_set_gets_the_default_without_a_trial(tmp_path):
     graphs = pack([nx.cycle_graph(5), nx.star_graph(4), nx.cycle_graph(6), nx.star_graph(5)], labels=[0, 1, 0, 1])
     quick("auto").fit(graphs).save(tmp_path / "model.disgen")
     clf = load_model(tmp_path / "model.disgen")
-    assert clf.choice_.chosen == "kernel" and "too few" in str(clf.choice_) and clf.choice_.table.empty
+    assert clf.choice_.chosen == "blend" and "too few" in str(clf.choice_) and clf.choice_.table.empty
     assert clf.predict(pack([nx.cycle_graph(7), nx.star_graph(6)])).tolist() == [0, 1]
     assert clf.embed(graphs).task.shape == (4, 16)
 
@@ -169,8 +187,9 @@ def test_a_large_set_is_thinned_and_predicted_in_batches(monkeypatch, force):
     np.testing.assert_allclose(clf.predict_proba(graphs), proba, atol=1e-6)
 
 
-def test_categories_are_matched_by_value_and_new_ones_work(force):
-    force("kernel")
+@pytest.mark.parametrize("name", ["blend", "kernel"])
+def test_categories_are_matched_by_value_and_new_ones_work(name, force):
+    force(name)
     graphs = motif_graphs(70, max_nodes=20)
     clf, (column,) = quick("auto").fit(graphs), graphs.columns
     backwards = replace(graphs, x=3 - graphs.x, columns=(replace(column, vocabulary=column.vocabulary[::-1]),))
@@ -203,7 +222,7 @@ def test_a_backbone_of_the_users_own(force, tmp_path):
     np.testing.assert_array_equal(loaded.predict_proba(graphs), clf.predict_proba(graphs))
 
 
-@pytest.mark.parametrize("name", ["kernel", "network"])
+@pytest.mark.parametrize("name", ["blend", "network"])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_other_devices(name, device, force, monkeypatch, tmp_path):
     force(name)

@@ -1,6 +1,7 @@
 """The mathematics behind method="auto", against slow and obvious twins."""
 
 from collections import Counter
+from itertools import pairwise
 
 import networkx as nx
 import numpy as np
@@ -8,14 +9,19 @@ import pytest
 from scipy import sparse
 from scipy.optimize import nnls
 from scipy.spatial.distance import cdist
+from sklearn.decomposition import PCA
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss
 
-from disgen import GraphSet
-from disgen.size import patterns, profiles
+from disgen import GraphSet, motif_graphs
+from disgen.size import means, patterns, profiles
+from disgen.size.candidates import MeansModel, Pool
 from disgen.size.choice import compare, decide, trial_rows, unexplained
+from disgen.size.learners import Setup
 from disgen.size.matching import RIDGE, SAMPLES, Calibration, Matching, centred_targets, matched_ridge
 from disgen.size.profiles import Profiler
+from disgen.size.settings import Settings
 from disgen.size.similarity import FAMILIES, closeness, min_max, similarity
 from tests.size.oracles import pack
 
@@ -95,7 +101,7 @@ def test_kernels_between_different_sets():
     np.testing.assert_allclose(closeness(first, second), np.exp(-cdist(first, second) / scale))
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [*FAMILIES, "shares"])
 def test_each_family_is_a_kernel(family):
     described = Profiler.fit(GRAPHS)[1]
     gram = similarity(family, described, described)
@@ -135,6 +141,33 @@ def test_profiles_do_not_depend_on_their_chunks(monkeypatch):
 def test_few_valued_numbers_colour_the_nodes_and_measurements_do_not():
     x = np.column_stack([np.arange(40) % 2, np.arange(40.0), np.arange(40) % 8])
     assert Profiler.fit(GraphSet.from_edges([20, 20], [(0, 1)], x))[0].discrete == [0, 2]
+
+
+def test_node_means_against_a_loop_over_nodes(monkeypatch):
+    monkeypatch.setattr(profiles, "_CHUNK_VALUES", 2000)
+    monkeypatch.setattr(means, "_NODES_AT_ONCE", 50)  # so that graphs straddle the blocks
+    fitted = means.NodeMeans.fit(GRAPHS, seed=0)
+    values = profiles.node_statistics(ADJACENCY, patterns.shortest_cycles(ADJACENCY), np.empty((len(UNION), 0)))
+    values = np.arcsinh((values - values.mean(0)) / np.maximum(values.std(0), 0.25))
+    *weights, bias = fitted.layer.astype(float)
+    outputs = [np.maximum(row @ weights + bias, 0) for row in values]
+    expected = [np.mean(outputs[start:end], 0) for start, end in pairwise(GRAPHS.node_ptr)]
+    np.testing.assert_allclose(fitted(GRAPHS), expected, atol=1e-5)
+    assert 0.6 < (values @ weights).var(0).mean() < 1.4
+
+
+def test_the_model_on_node_means_is_the_mean_of_ridge_regressions():
+    graphs, rows = motif_graphs(70, max_nodes=30), np.arange(50)
+    pool = Pool(graphs, graphs.labels, Profiler.fit(graphs)[1])
+    model = MeansModel(Setup("auto", Settings.of(seed=7).resolve(""), np.arange(2), "cpu", progress=False))
+    model.fit(pool, rows)
+    x, targets, rng = model.means(graphs), centred_targets(graphs.labels, 2), np.random.default_rng(7)
+    x = (x - x[rows].mean(0)) / np.sqrt(4 * x[rows].var(0).sum())
+    samples = [pool.matching(rows).sample(rng) for _ in range(SAMPLES)]
+    members = [Ridge(RIDGE, fit_intercept=False).fit(x[sample], targets[sample]).predict(x) for sample in samples]
+    np.testing.assert_allclose(model.scores(graphs, pool.profiles), np.mean(members, 0), atol=1e-5)
+    found, components = model.embed(graphs, pool.profiles), PCA(16, svd_solver="full").fit(x[rows]).transform(x)
+    np.testing.assert_allclose(np.abs(found), np.abs(components), atol=1e-4)
 
 
 def confounded(count, seed=0):

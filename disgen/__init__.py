@@ -12,7 +12,7 @@ from typing import Any
 from .core.errors import DisgenWarning, InputError
 from .core.faces import lazy_attribute
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # %% ../nbs/package.ipynb #044f18ba
 _HOMES = {

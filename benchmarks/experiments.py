@@ -27,7 +27,7 @@ def size_comparison(full: bool, out: Path) -> Plans:
         return {"all": study.comparison(MAIN_SETS + FURTHER_SETS, METHODS, BACKBONES, **FULL_SIZE)}
     return {
         "gcn": study.comparison(MAIN_SETS, METHODS),
-        "further-sets": study.comparison(FURTHER_SETS, ["disgen"]),
+        "further-sets": study.comparison(FURTHER_SETS, METHODS),
         "backbones": study.comparison(MAIN_SETS, ["disgen"], ["gin", "gt"]),
         "paper-proteins": study.comparison(["PROTEINS"], ["disgen"], recipes=["paper"], max_epochs=500),
         "paper": study.comparison(["NCI1", "BBBP"], ["disgen"], recipes=["paper"]),

@@ -28,6 +28,8 @@ from disgen.size.candidates import CANDIDATES
 from disgen.size.matching import Matching
 from disgen.size.similarity import FAMILIES
 
+RESULTS = Path(__file__).parent / "results" / "auto_development.json"
+
 
 def fitted(method: str, task: Task, seed: int, **settings: Any) -> disgen.GraphClassifier:
     return disgen.GraphClassifier(method, seed=seed, device="cpu", progress=False, **settings).fit(*task[:2])
@@ -69,11 +71,23 @@ def measure(design: str, name: tuple[str, str], seed: int) -> list[dict[str, Any
     return [row | {"kind": kind, "mcc": matched_mcc(clf, graphs)} for kind, graphs in task[2].items()]
 
 
+def report(rows: list[dict[str, Any]]) -> str:
+    """A Markdown table: each design's mean by kind of task and over all, with its spread over seeds."""
+    scores = pd.DataFrame(rows)
+    by_seed = pd.concat([scores, scores.assign(kind="all")]).groupby(["design", "kind", "seed"]).mcc.mean()
+    cells = by_seed.groupby(["design", "kind"]).agg(lambda mcc: f"{mcc.mean():.2f} ± {mcc.std():.2f}")
+    kinds = ["near", "far", "joined", "generated", "all"]
+    table = cells.unstack().reindex(columns=kinds).fillna("")
+    lines = [["Design", *kinds], ["---"] * (len(kinds) + 1)]
+    lines += [[design, *table.loc[design]] for design in DESIGNS if design in table.index]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("designs", nargs="*", metavar="DESIGN", help=f"by default all: {'; '.join(DESIGNS)}")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--out", type=Path, default=Path(__file__).parent / "results" / "auto_development.json")
+    parser.add_argument("--out", type=Path, default=RESULTS)
     arguments = parser.parse_args()
     if unknown := set(arguments.designs) - set(DESIGNS):
         parser.error(f"there is no design {unknown.pop()!r}: choose from {'; '.join(DESIGNS)}")
@@ -84,7 +98,7 @@ def main() -> None:
         rows += measure(*trial)
         record = {"hardware": hardware(), "version": disgen.__version__, "rows": rows}
         arguments.out.write_text(json.dumps(plain(record), indent=1) + "\n")
-    print(pd.DataFrame(rows).pivot_table("mcc", "design", "kind", sort=False, margins=True).round(2).to_string())
+    print(report(rows))
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from sklearn.metrics import matthews_corrcoef
 
 import disgen
 from benchmarks.size_tasks import TASKS, Task
+from disgen.core.files import atomic_path
 from disgen.core.progress import progress
 from disgen.core.records import hardware, plain
 from disgen.data.labels import class_codes
@@ -97,7 +98,8 @@ def main() -> None:
     for trial in progress([trial for trial in wanted if trial not in done], "Fitting", unit="model"):
         rows += measure(*trial)
         record = {"hardware": hardware(), "version": disgen.__version__, "rows": rows}
-        arguments.out.write_text(json.dumps(plain(record), indent=1) + "\n")
+        with atomic_path(arguments.out) as scratch:
+            scratch.write_text(json.dumps(plain(record), indent=1) + "\n")
     print(report(rows))
 
 

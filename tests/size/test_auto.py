@@ -222,7 +222,7 @@ def test_a_backbone_of_the_users_own(force, tmp_path):
     np.testing.assert_array_equal(loaded.predict_proba(graphs), clf.predict_proba(graphs))
 
 
-@pytest.mark.parametrize("name", ["blend", "network"])
+@pytest.mark.parametrize("name", ["blend", "kernel", "network"])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_other_devices(name, device, force, monkeypatch, tmp_path):
     force(name)
